@@ -12,7 +12,6 @@ from urllib.parse import unquote, urldefrag
 import pytest
 
 from authoring.serving import serve
-from unrecorded import RECORDED_CHAPTERS
 from warplab.authoring.execution import kernel_variables
 from warplab.authoring.notebooks import SETUP_ID, student_notebook
 from warplab.authoring.release import notebook_bytes
@@ -147,7 +146,7 @@ def test_a_phone_can_open_the_list_of_chapters(browser, address):
     page.wait_for_url("**/troubleshooting.html")
 
 
-@pytest.mark.parametrize("chapter", RECORDED_CHAPTERS)
+@pytest.mark.parametrize("chapter", chapters())
 def test_no_page_lacks_a_recording(site, chapter):
     lacking = "no recording of" in (site / "notebooks" / chapter / f"{chapter}.html").read_text()
     assert not lacking, "run `warplab bench` on a GPU"

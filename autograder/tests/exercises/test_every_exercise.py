@@ -5,7 +5,6 @@ import math
 import pytest
 
 from answers import codes
-from unrecorded import RECORDED_CHAPTERS
 from warplab.course import bench, recordings, references, sources
 from warplab.course.marking import mark_correctness, mark_speed
 from warplab.exercises import catalogue, chapters, graded
@@ -157,7 +156,7 @@ def test_the_chapter_can_be_recorded(chapter):
     assert len(bench.wanted_keys(chapter)) >= 2
 
 
-@pytest.mark.parametrize("chapter", RECORDED_CHAPTERS)
+@pytest.mark.parametrize("chapter", chapters())
 def test_recordings_match_the_code(chapter):
     """`warplab bench CHAPTER --missing` on a card, then again with WARPLAB_T4=1, mends this."""
     assert {path.stem for path in recordings.folder_of(chapter).glob("*.json")} == bench.wanted_keys(chapter)
