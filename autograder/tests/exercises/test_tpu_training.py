@@ -170,6 +170,8 @@ ACCUMULATES_IN_THE_OUTPUT = (
     (")(a, b)", ")(a, b).astype(jnp.bfloat16)"),
 )
 COLUMNS_FIRST = (("(m // bm, n // bn,", "(n // bn, m // bm,"), ("lambda i, j, p", "lambda j, i, p"))
+DOT = "jnp.dot(a_ref[...], b_ref[...], preferred_element_type=jnp.float32)"
+PRODUCT = f"sums_ref[...] += {DOT}"
 JITTED = (("def pallas_matmul", "@(lambda f: jax.jit(f, static_argnums=(2, 3, 4, 5)))\ndef pallas_matmul"),)
 
 
@@ -180,6 +182,9 @@ JITTED = (("def pallas_matmul", "@(lambda f: jax.jit(f, static_argnums=(2, 3, 4,
         (ACCUMULATES_IN_THE_OUTPUT, []),
         (COLUMNS_FIRST, []),
         (JITTED, []),
+        ([(PRODUCT, f"pl.when(pl.program_id(2) >= 0)(lambda: sums_ref.set(sums_ref[...] + {DOT}))")], []),
+        ([(DOT, "a_ref[...].astype(jnp.float32) @ b_ref[...].astype(jnp.float32)")], ["wide-operands"]),
+        ([(DOT, "(a_ref[...].astype(jnp.float32)[:, :, None] * b_ref[...]).sum(1)")], ["not-on-the-mxu"]),
         ([("    (m, k), n =", "    return a @ b\n    (m, k), n =")], ["not-one-kernel"]),
         ([(")(a, b)", ")(a, b) * 0 + (a[:, :, None] * b).sum(axis=1)")], ["not-one-kernel"]),
         ([("pl.program_id(2) == 0", "sum(map(pl.program_id, range(3))) == 0")], ["later-tiles-wrong"]),

@@ -14,13 +14,14 @@ def _drive(answer: Callable[..., Any], a: Any, b: Any, bm: int, bn: int, bk: int
     import jax
 
     def equations(program: Any) -> Any:
-        """Every operation outside the kernels, including those inside a jitted function or a loop."""
+        """Every operation outside the kernels, including those in a jitted function, a loop or a branch."""
         for equation in getattr(program, "jaxpr", program).eqns:
             yield equation
             if equation.primitive.name != "pallas_call":
-                for inner in equation.params.values():
-                    if hasattr(inner, "eqns"):
-                        yield from equations(inner)
+                for value in equation.params.values():
+                    for inner in value if isinstance(value, tuple) else [value]:  # a condition has several
+                        if hasattr(inner, "eqns"):
+                            yield from equations(inner)
 
     def product(a: Any, b: Any) -> Any:
         return answer(a, b, bm, bn, bk, True)
@@ -37,7 +38,9 @@ def _drive(answer: Callable[..., Any], a: Any, b: Any, bm: int, bn: int, bk: int
     # Left to itself, the CPU's compiler skips a rounding to BF16 whose result is widened again.
     c = jax.jit(product, compiler_options={"xla_allow_excess_precision": False})(a, b)
     for_a_tpu = equations(jax.make_jaxpr(lambda a, b: answer(a, b, bm, bn, bk, False))(a, b))
+    products = [each for each in equations(kernels[0]["jaxpr"]) if each.primitive.name == "dot_general"]
     return {
+        "operands": sorted({str(operand.aval.dtype) for each in products for operand in each.invars}),
         "always interprets": any(each.params.get("interpret") for each in for_a_tpu),
         "grid": [int(side) for side in kernels[0]["grid_mapping"].grid],
         "blocks": [[int(side) for side in ref.aval.shape] for ref in kernels[0]["jaxpr"].invars],
@@ -75,6 +78,17 @@ def _structure_faults(result: Any, m: int, n: int, k: int, bm: int, bn: int, bk:
     if (result["dtype"], result["c"].shape) != ("bfloat16", (m, n)):
         found = f"{result['dtype']}, of shape {result['c'].shape}"
         yield Problem("wrong-type", f"The result must be bfloat16, of shape {(m, n)}, and is {found}.")
+    if not result["operands"]:
+        yield Problem(
+            "not-on-the-mxu",
+            "The kernel has no matrix product, so the MXU would stand idle. Multiply the tiles with jnp.dot.",
+        )
+    if wide := set(result["operands"]) - {"bfloat16"}:
+        yield Problem(
+            "wide-operands",
+            f"A product is given {min(wide)} operands. The MXU multiplies BF16, so widening gains nothing: "
+            "pass the tiles as they are, and ask for FP32 sums with preferred_element_type.",
+        )
     if result["always interprets"]:
         yield Problem(
             "always-interprets",
