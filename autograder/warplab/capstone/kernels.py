@@ -61,7 +61,7 @@ def launch(name: str, *args: Any) -> None:
     _, signature = _spec(name)
     if len(args) != len(signature.parameters):
         raise UsageError(f"{signature} takes {len(signature.parameters)} arguments, but got {len(args)}.")
-    converted = [_convert(arg, each) for arg, each in zip(args, signature.parameters, strict=True)]
+    converted = list(map(_convert, args, signature.parameters, _declared(name)))
     sizes = tuple(arg for arg in converted if isinstance(arg, np.integer))
     tensors = [arg for arg in converted if isinstance(arg, torch.Tensor)]
     _check_shapes(name, sizes, tuple(tensor.shape for tensor in tensors))
@@ -86,15 +86,15 @@ def _spec(name: str) -> tuple[CudaExercise, Signature]:
 
 
 @functools.cache
-def _declared(parameter: Parameter) -> Any:
-    """The torch type of what a pointer points to, or the NumPy type of a scalar."""
-    assert parameter.dtype is not None
-    return getattr(torch, parameter.dtype.name) if parameter.pointer else parameter.dtype.type
+def _declared(name: str) -> list[Any]:
+    """For each parameter, the torch type of what a pointer points to, or the NumPy type of a scalar."""
+    exercise, signature = _spec(name)
+    dtypes = [(each.pointer, exercise.dtype(each.name)) for each in signature.parameters]
+    return [getattr(torch, dtype.name) if pointer else dtype.type for pointer, dtype in dtypes]
 
 
-def _convert(arg: Any, parameter: Parameter) -> Argument:
+def _convert(arg: Any, parameter: Parameter, declared: Any) -> Argument:
     """A card has no guard bands here, so whatever can be checked from outside is."""
-    declared = _declared(parameter)
     if not parameter.pointer:
         if not isinstance(arg, int if issubclass(declared, np.integer) else int | float):
             raise UsageError(f"{parameter.name} is declared {parameter.type}, which cannot hold {arg!r:.40}.")

@@ -42,7 +42,13 @@ class OnCard:
 
     def __init__(self, module: GpuModule, signature: Signature, place: str = "cuda") -> None:
         self._module, self._name, self._place = module, signature.name, place
-        self._config = functools.cache(functools.partial(_ask, self, module.backend.device, signature))
+        self._config = functools.cache(functools.partial(self._accepted, signature))
+
+    def _accepted(self, signature: Signature, sizes: Sizes) -> Config:
+        config = _ask(self, self._module.backend.device, signature, sizes)
+        if refused := self._module.refusal(self._name, config):
+            raise UsageError(f"{self._name}: {refused.message}")
+        return config
 
     def __call__(self, args: Sequence[Argument], sizes: Sizes) -> None:
         self._enqueue(self._name, self._config(sizes), args)
@@ -58,12 +64,13 @@ class OnCard:
     def _enqueue(self, kernel: str, config: Config, args: Sequence[Argument]) -> None:
         from warplab.gpu import card  # imports CuPy
 
-        if refused := self._module.refusal(kernel, config):
-            raise UsageError(f"{kernel}: {refused.message}")
-        values = [arg if isinstance(arg, np.generic) else np.uint64(arg.data_ptr()) for arg in args]
+        values = [
+            arg.tobytes() if isinstance(arg, np.generic) else arg.data_ptr().to_bytes(8, "little")
+            for arg in args
+        ]
         card.runtime.setDevice(0)  # autograd's thread may have no current context yet
         stream = torch.cuda.current_stream(0).cuda_stream
-        card.prepare(self._module.function(kernel), config, [each.tobytes() for each in values], stream)()
+        card.prepare(self._module.function(kernel), config, values, stream)()
 
 
 class InSimulator:

@@ -63,11 +63,10 @@ def prepare(
     kernel = _module(function.module, function.image).get_function(function.symbol)
     if config.shared:
         driver.funcSetAttribute(kernel.ptr, MAX_DYNAMIC_SHARED_BYTES, config.shared)
-    copies = [ctypes.create_string_buffer(value, len(value)) for value in values]
+    addresses = (ctypes.c_char_p * len(values))(*values)  # which also keeps the values alive
 
     def enqueue() -> None:
-        addresses = (ctypes.c_void_p * len(copies))(*map(ctypes.addressof, copies))
-        parameters = ctypes.addressof(addresses) if copies else 0
+        parameters = ctypes.addressof(addresses) if len(addresses) else 0
         try:
             driver.launchKernel(kernel.ptr, *config.grid, *config.block, config.shared, stream, parameters, 0)
         except driver.CUDADriverError as error:
