@@ -198,6 +198,5 @@ BF16_UPDATE = CudaExercise(
         4,
         "Give each thread eight neighbouring weights: one 16-byte load from each array, four hashes and one "
         "16-byte store.",
-        ((0.8, 1.0), (0.55, 0.5)),
     ),
 )

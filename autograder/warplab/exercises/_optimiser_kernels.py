@@ -143,6 +143,7 @@ def _adam(
     old_mean: bool = False,
     old_square: bool = False,
     root: Callable[[Any, float], Any] = lambda square, epsilon: square**0.5 + epsilon,
+    epsilon: Callable[[Values], float] = lambda v: v.epsilon,
     copies_old: bool = False,
 ) -> dict[str, Any]:
     """The keywords give known mistakes."""
@@ -151,7 +152,7 @@ def _adam(
     g = gradient(v)
     mean, square = v.beta1 * v.m + (1 - v.beta1) * g, v.beta2 * v.v + (1 - v.beta2) * g * g
     c1, c2 = corrections(v)
-    direction, size = (v.m if old_mean else mean) / c1, root((v.v if old_square else square) / c2, v.epsilon)
+    direction, size = (v.m if old_mean else mean) / c1, root((v.v if old_square else square) / c2, epsilon(v))
     master = v.master - v.rate * direction / size
     if stores_corrected:
         mean, square = mean / c1, square / c2
@@ -269,6 +270,12 @@ ADAM = CudaExercise(
             root=lambda square, epsilon: (square + epsilon) ** 0.5,
         ),
         _adam_suspect(
+            "epsilon-before-correction",
+            "Epsilon is added to the root of v before that is corrected, so it acts as a larger one. Divide "
+            "v by c2, take the root, and only then add epsilon.",
+            epsilon=lambda v: v.epsilon / v.c2**0.5,
+        ),
+        _adam_suspect(
             "no-epsilon",
             "Epsilon is missing from the denominator, so weights with tiny gradients move too far.",
             root=lambda square, epsilon: square**0.5,
@@ -293,5 +300,6 @@ ADAM = CudaExercise(
         4,
         "Give each thread four neighbouring weights, and move each FP32 array in 16-byte pieces. Issue all "
         "four loads before the first store, so that they are in flight together.",
+        ((0.8, 1.0), (0.55, 0.5)),
     ),
 )

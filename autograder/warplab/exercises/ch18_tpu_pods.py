@@ -257,7 +257,7 @@ MEAN_OF_CHUNKS = CudaExercise(
         4,
         "Give each thread eight neighbouring positions, and let it walk down the ranks with one 16-byte load "
         "for each. Keep the sums in registers, and store once.",
-        ((0.75, 1.0), (0.4, 0.5)),
+        ((0.9, 1.0), (0.5, 0.5)),
     ),
 )
 
