@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from warplab.compiler import build
 from warplab.course import measuring, recordings
 from warplab.course.recordings import Measurement
 from warplab.errors import NotMeasured, UsageError
@@ -36,6 +37,16 @@ def test_a_recording_is_never_shown_under_other_code(recorded, cell, kernels):
     with pytest.raises(NotMeasured, match="no recording"):
         measuring.run_gpu_cell(cell, ["times"], kernels, namespace)
     assert namespace == {"times": None}
+
+
+def test_editing_a_header_outdates_only_the_kernels_that_include_it(monkeypatch):
+    def keys():
+        texts = [f'#include "{name}"\n{KERNELS["scale"]}' for name in ("product.cuh", "hopper.cuh")]
+        return [measuring.gpu_cell(CELL, [], {"scale": text}, {}).key for text in texts]
+
+    before, edited = keys(), build._headers() | {"product.cuh": "// another main loop"}
+    monkeypatch.setattr(build, "_headers", lambda: edited)
+    assert [old == new for old, new in zip(before, keys(), strict=True)] == [False, True]
 
 
 @pytest.mark.parametrize(("text", "message"), [("{", "damaged"), (json.dumps({"version": 2}), "format 2")])

@@ -127,6 +127,13 @@ def _headers() -> dict[str, str]:
     return dict.fromkeys(STAND_IN_HEADERS, "") | ours
 
 
+def included_text(source: str) -> str:
+    """The text of those of Warplab's own headers that `source` includes by name."""
+    return "".join(
+        text for name, text in _headers().items() if f'"{name}"' in source or f"<{name}>" in source
+    )
+
+
 def _within(error: Diagnostic, source: str) -> Diagnostic:
     """Keep the error on a line that exists, and name a character that pasting may have brought with it."""
     if error.line is None:

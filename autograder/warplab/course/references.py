@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from warplab.compiler import Program, compile_unit
+from warplab.compiler.build import included_text
 from warplab.course import location, sources
 from warplab.course.cells import canonical
 from warplab.errors import NotMeasured, UsageError
@@ -28,7 +29,8 @@ ARCHITECTURES = ("75", "80", "86", "89", "90a", "100", "120")
 
 
 def text_hash(text: str) -> str:
-    return hashlib.sha256(canonical(text).encode()).hexdigest()[:16]
+    """Covers the headers of ours that the text includes, since a main loop may be in one."""
+    return hashlib.sha256((canonical(text) + included_text(text)).encode()).hexdigest()[:16]
 
 
 def stub(exercise: Exercise) -> str:
