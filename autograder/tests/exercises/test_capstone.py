@@ -24,9 +24,12 @@ from warplab.errors import UsageError
 from warplab.exercises import find_exercise
 from warplab.exercises._capstone_training import TRAINING, digits
 from warplab.gpu.backend import GpuModule
-from warplab.judge import Report, Status
+from warplab.judge import Report, Status, Values
 from warplab.judge import kernels as judge_kernels
 from warplab.judge.cuda import profile_run, unit_of
+from warplab.judge.diagnosis import compare
+from warplab.judge.draws import Random
+from warplab.judge.trial import Trial, draw_cases
 from warplab.notebook.session import SESSION
 from warplab.protocol import Buffer, Config
 from warplab.sim import Simulator
@@ -300,6 +303,38 @@ def test_the_layers_of_the_loop_can_be_compared():
     assert "!=" in answer
     report = mark_correctness(exercise, answer, seed=0)
     assert report.status is Status.PASSED, report.problems
+
+
+def test_pytorch_is_timed_on_the_step_that_the_judge_checks():
+    exercise = find_exercise("dense_learn")
+    trial = Trial.draw(exercise, draw_cases(exercise, seed=0)[-1], Random(0))
+    trial.start["w16"][...] = trial.start["w"]
+    arrays = trial.fresh_arrays()
+    arrays |= exercise.workload.library.run(Values(**trial.case.values, **arrays))
+    for name in ("y", "dx", "w", "w_velocity", "bias", "bias_velocity"):
+        np.testing.assert_allclose(arrays[name], trial.expected[name], atol=0.02, err_msg=name)
+
+
+def test_the_step_runs_on_the_readers_kernels_where_they_pass():
+    exercise = find_exercise("dense_learn")
+    answers = {name: sources.solution(find_exercise(name)) for name in exercise.builds_on}
+    answers["dense_forward"] = answers["dense_forward"].replace("if (relu)", "if (!relu)")
+    report = mark_correctness(exercise, sources.solution(exercise), answers=answers, seed=0)
+    assert report.status is Status.PASSED, report.problems
+    assert report.notes == ("Your dense_forward does not pass yet, so the reference stood in for it.",)
+
+
+def test_a_wrong_half_that_equals_the_one_it_replaced_is_not_called_unwritten():
+    exercise = find_exercise("dense_learn")
+    trial = Trial.draw(exercise, draw_cases(exercise, seed=0)[0], Random(0))
+    arrays = trial.fresh_arrays()
+    for name, right in trial.expected.items():
+        arrays[name][...] = right
+    arrays["w16"] += 1
+    arrays["w16"][0, :5] = trial.start["w16"][0, :5]
+    assert compare(trial, arrays).output_map.unwritten == 0
+    arrays["w16"][:64] = trial.start["w16"][:64]
+    assert compare(trial, arrays).output_map.unwritten > 8000
 
 
 def test_the_contestants_do_the_same_work(handout):

@@ -1,6 +1,7 @@
 """The words that are added to a chapter, and the tidying that makes its Markdown read alike everywhere."""
 
 import re
+from collections.abc import Iterable
 
 from warplab.authoring.chapter import EXERCISE_LINE, markdown_lines
 from warplab.exercises import find_exercise
@@ -35,9 +36,14 @@ def terms(exercise: Exercise) -> str:
     if exercise.speed:
         sentences.append(_speed_terms(exercise.speed))
     if exercise.builds_on:
-        names = " and ".join(f"`{name}`" for name in exercise.builds_on)
+        names = _listed(exercise.builds_on)
         sentences.append(f"It builds on {names}; the reference stands in for what you have not solved.")
     return " ".join([*sentences, _hardware(exercise)])
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _expand(line: str) -> str:
@@ -62,7 +68,7 @@ def _hardware(exercise: Exercise) -> str:
     if exercise.kind == "host":
         return "Marking needs a GPU and nvcc."
     if isinstance(exercise, PythonExercise) and exercise.needs:
-        names = " and ".join(f"`{packages.OPTIONAL.get(name, name)}`" for name in exercise.needs)
+        names = _listed(packages.OPTIONAL.get(name, name) for name in exercise.needs)
         return f"Needs the {names} package{'s' * (len(exercise.needs) > 1)}, and no GPU."
     gpu = "a GPU"
     if isinstance(exercise, CudaExercise) and exercise.capabilities[0] > _OLDEST_CAPABILITY:

@@ -8,6 +8,7 @@ import numpy as np
 from warplab.exercises import _capstone_kernels as models
 from warplab.exercises._capstone_kernels import but
 from warplab.exercises._capstone_operator import DENSE_OPERATOR
+from warplab.exercises._capstone_step import DENSE_LEARN
 from warplab.exercises._capstone_training import TRAIN_BY_HAND
 from warplab.exercises._tensor_cores import (
     LARGE,
@@ -23,7 +24,7 @@ from warplab.judge.techniques import on_tensor_cores
 
 TILE = 128
 WIDE = 4096
-TIERS = ((0.6, 1.0), (0.35, 0.5))  # for the kernels that wait for memory
+TIERS = ((0.65, 1.0), (0.35, 0.5))  # for the kernels that wait for memory
 
 # The three products
 
@@ -435,5 +436,6 @@ EXERCISES = (
     UPDATE,
     DENSE_OPERATOR,
     TRAIN_BY_HAND,
+    DENSE_LEARN,
     SERVE,
 )
