@@ -98,6 +98,11 @@ def test_both_lines_of_a_race_are_marked(read):
     assert "int b = 2" not in shown
 
 
+def test_a_terminal_shows_one_row_of_a_map_whose_rows_are_alike():
+    shown = reports.text(replace(TAIL, output_map=replace(TAIL.output_map, cells=("..xx",) * 32)))
+    assert shown.count("..xx") == 1 and "31 more rows" in shown
+
+
 def test_a_wrong_result_shows_its_case_cause_map_and_seed(read):
     shown = read(TAIL)
     for part in (

@@ -20,6 +20,7 @@ def test_out_of_bounds_names_the_element_and_the_thread(simulate):
         (2, 2, 0),
     )
     assert "Thread (2, 2) of block 1 wrote c[50], but c has 50 elements" in finding.message
+    assert "the grid, (2, 1, 1), fits the data" in finding.message
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,8 @@ def compare(
 
 def _unchanged_by_chance(dtype: np.dtype, poisoned: bool) -> float:
     """The share of wrong elements that may have been written, and yet hold the bits that they began with."""
-    if not is_integer(dtype):
-        return 0
+    if not is_integer(dtype):  # of many wrong 16-bit floats, a few equal the value that they replaced
+        return 1 / 16 if dtype.itemsize <= 2 and not poisoned else 0
     if not poisoned:
         return 1 / 2  # a wrong update often lands on the integer that it started from
     return 1 / 16 if dtype.itemsize == 1 else 0  # of many wrong bytes, a few equal the poison

@@ -61,7 +61,10 @@ def wrapped(message: str) -> str:
 
 def _map(output: OutputMap) -> str:
     key = "   ".join(f"{mark} {meaning}" for mark, meaning in wording.map_counts(output).items())
-    rows = [*output.cells, key, output.example]
+    picture = output.cells
+    if len(picture) > 2 and len(set(picture)) == 1:
+        picture = (picture[0], f"(and {len(picture) - 1} more rows like it)")
+    rows = [*picture, key, output.example]
     return f"Output {output.name} ({wording.map_title(output)}):\n" + "\n".join(
         f"  {row}" for row in rows if row
     )

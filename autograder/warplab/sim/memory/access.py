@@ -130,7 +130,8 @@ def _bad_offset(
     extent = f"{shape} element{'s' * (shape != '1')}" if declared.name else f"{region.size:,} bytes"
     advice = _BOUNDS_ADVICE.get(
         region.space,
-        "Check the index, and guard it so that threads beyond the edge of the data skip the access.",
+        f"Check the index, and that the grid, {machine.launch.config.grid}, fits the data. Threads that are "
+        "left over beyond its edge need a guard, to skip the access.",
     )
     if region.area.size is None:
         advice = f"The launch gave it {region.size:,} bytes of shared memory: check that, and the index."
