@@ -99,7 +99,7 @@ def test_both_lines_of_a_race_are_marked(read):
 
 
 def test_a_terminal_shows_one_row_of_a_map_whose_rows_are_alike():
-    shown = reports.text(replace(TAIL, output_map=replace(TAIL.output_map, cells=("..xx",) * 32)))
+    shown = text(replace(TAIL, output_map=replace(TAIL.output_map, cells=("..xx",) * 32)))
     assert shown.count("..xx") == 1 and "31 more rows" in shown
 
 
