@@ -34,6 +34,14 @@ def test_the_next_check_works_after_a_fault(kind):
     )
 
 
+@pytest.mark.parametrize("kind", ["out-of-bounds", "misaligned", "launch"])
+def test_a_fault_late_in_a_kernel_is_not_taken_for_a_timeout(kind):
+    delay = "long long start = clock64(); while (clock64() - start < 100000000LL) {}"  # about 50 ms
+    module = gpu_backend().load(Unit(f"__global__ void k(int* p) {{ {delay} {FAULTS[kind]} }}", ("k",)))
+    run = module.launch("k", ONE, [Buffer("p", np.zeros(4, np.int32))], Options())
+    assert [finding.kind for finding in run.findings] == [kind]
+
+
 @pytest.mark.parametrize(("index", "side"), [(4, "past the end"), (-1, "before the start")])
 def test_guard_bands_catch_a_near_miss(index, side):
     source = "__global__ void k(float* out, int i) { out[i] = 1; }"

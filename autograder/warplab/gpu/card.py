@@ -15,6 +15,7 @@ from warplab.protocol import Config, Finding, FindingKind
 # From the driver API's enumerations.
 MAX_DYNAMIC_SHARED_BYTES = 8
 ATTRIBUTE_CLOCK_KHZ, ATTRIBUTE_MEMORY_CLOCK_KHZ, ATTRIBUTE_BUS_BITS = 13, 36, 37
+NOT_READY = 600
 
 _FIND_THE_LINE = ' The simulator can name the line: run it with backend="sim" on a small input.'
 FAULTS: dict[int, tuple[FindingKind, str]] = {
@@ -85,12 +86,12 @@ def wait(seconds: float, last: Any = None) -> None:
     last = last or cupy.cuda.Event()
     try:
         last.record()
-        while not last.done:
+        while runtime.eventQuery(last.ptr) == NOT_READY:  # `last.done` stays false for ever after a fault
             if time.monotonic() > deadline:
                 message = f"The kernel was still running after {seconds:g} s. Check that every loop ends."
                 raise KernelFault(Finding("timeout", None, message))
             time.sleep(0.0001)
-        last.synchronize()  # flushes printf, and raises a fault that `done` did not
+        last.synchronize()  # flushes printf, and raises the fault if there was one
     except (runtime.CUDARuntimeError, driver.CUDADriverError) as error:
         raise _fault(error, f"The GPU stopped the kernel ({error}).") from None
 
