@@ -9,7 +9,8 @@ def test_it_counts_an_answer_and_not_a_stub(notebook):
     notebook(exercise_cell("matvec_int4"))
     assert "still to be written" in notebook(COUNT.format("matvec_int4")).text
     notebook(exercise_cell("matvec_int4", sources.solution))
-    assert "0.81 bytes loaded for each weight" in notebook(COUNT.format("matvec_int4")).text
+    loaded = 1 / 2 + 2 / 32 + 2 / 4  # a code; a scale for each piece; an input, which four rows share
+    assert f"{loaded:.2f} bytes loaded for each weight" in notebook(COUNT.format("matvec_int4")).text
 
 
 def test_a_fault_is_shown_in_place_of_a_count(notebook):
