@@ -34,6 +34,7 @@ def worker(local_cluster, name, *options):
             process.kill()
 
 
+@pytest.mark.full
 def test_the_marks_are_the_same_with_a_worker_killed_mid_run(graded, local_cluster):
     out = graded / "on-cluster"
     write_class(

@@ -89,6 +89,7 @@ def test_an_nf4_answer_of_the_wrong_type_is_accused_of_nothing_else():
     assert codes(mark_correctness(find_exercise("nf4_pack"), source, seed=15)) == ["not-bytes"]
 
 
+@pytest.mark.full
 def test_a_thread_for_each_row_is_slow_but_right():
     source = (
         WHOLE_GROUPS_IN_FP16.replace("int g = threadIdx.x; g < k / 64; g += 32", "int g = 0; g < k / 64; ++g")
