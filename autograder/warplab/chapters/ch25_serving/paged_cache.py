@@ -9,6 +9,7 @@ import numpy as np
 from warplab.chapters.ch25_serving import kernel_models as models
 from warplab.chapters.ch25_serving.conditions import vectorised
 from warplab.chapters.ch25_serving.kernel_models import HEAD, PAGE
+from warplab.chapters.ch25_serving.rescaling import NOT_RESCALED
 from warplab.chapters.ch25_serving.sizes import CACHE, MOST_SPLITS, ROWS
 from warplab.chapters.common.suspects import but
 from warplab.judge import (
@@ -191,7 +192,7 @@ ATTEND_SPLIT = CudaExercise(
         "parts": Output(
             lambda v: (*_queries(v)[:2], v.splits, HEAD),
             Within(3, FP16, lambda v: _score_size(v)[..., None]),
-            symptoms=(Symptom("maximum-from-zero", _peak_from_zero),),
+            symptoms=(Symptom("maximum-from-zero", _peak_from_zero), *NOT_RESCALED),
         ),
         "log_sums": Output(lambda v: (*_queries(v)[:2], v.splits), Within(6, FP16, _score_size)),
     },

@@ -1,5 +1,6 @@
 """The kernels that end a decode step: choose a token, and move on one position."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,19 @@ GREEDY, RANDOM = "greedy decoding", "sampling"
 LIKELY = 0.004  # a token whose interval is far wider than any rounding of the sums
 NEARLY_ONE = 1 - 2.0**-24
 FLAT = 8.0  # a temperature that keeps hundreds of tokens, whose total then depends on the order of adding
+LEVEL, LEVEL_VOCABULARY = 2.0, 64  # the temperature and size of the case whose logits are all equal
+
+
+def _is_level(v: Values) -> bool:
+    """Equal weights, and a power of two of them, make every sum and every share exact."""
+    return bool(v.temperature == LEVEL and v.vocabulary == LEVEL_VOCABULARY)
 
 
 def _logits(random: Random, shape: tuple[int, ...], v: Values) -> Any:
     """Quarters, so that no weight is close to a case's min_p. A few stand out, and the best has a tie."""
     rows, size = shape
+    if _is_level(v):
+        return np.zeros(shape)
     logits = random.integers(-40, -16, shape) / 4
     for row in range(rows):
         places = random.integers(1, size - 1, (14,))
@@ -35,6 +44,8 @@ def _clear_uniforms(v: Values) -> dict[str, Any]:
         return {}
     if v.temperature == FLAT:
         return {"uniforms": np.full(v.m, NEARLY_ONE)}
+    if _is_level(v):  # exactly where two intervals meet
+        return {"uniforms": np.floor(v.uniforms * v.vocabulary).clip(1, None) / v.vocabulary}
     weights = models.token_weights(v)
     shares = weights / weights.sum(axis=1, keepdims=True)
     likely, rows = shares * (shares > LIKELY), np.arange(v.m)
@@ -126,6 +137,7 @@ SAMPLE_TOKEN = CudaExercise(
         _case(12, 1040, 0.5, 0.1, offset=200),
         _case(6, 1024, 1.5, 0.06, offset=-200),
         _case(9, 48, 1.0, 1.0),
+        replace(_case(6, LEVEL_VOCABULARY, LEVEL), note="all logits equal"),
         _case(32, 4096, FLAT, 0.25),
         _case(6, 5008, 1.0),
     ],
@@ -166,6 +178,11 @@ SAMPLE_TOKEN = CudaExercise(
             "target-not-scaled",
             "The running sum is compared with the uniform itself. Multiply that by the total weight.",
             lambda v: {"tokens": models.drawn(models.token_weights(v), v.uniforms)},
+        ),
+        Suspect(
+            "equal-sum-chosen",
+            "You stop at a running sum that equals the target. It must be greater than the target.",
+            lambda v: models.sample(but(v, uniforms=v.uniforms * NEARLY_ONE)),
         ),
         Suspect(
             "first-uniform-only",
