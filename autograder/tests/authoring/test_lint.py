@@ -30,7 +30,7 @@ SLIPS = {
     "markers in an example": (
         "  y[slot] = original;",
         "// BEGIN SOLUTION\n// END SOLUTION",
-        "is no exercise of this chapter",
+        "is not an exercise of this chapter",
     ),
     "marker in Markdown": (WORDS, "```cpp\n// BEGIN SOLUTION\n```", "hides nothing"),
     "own load_ext": ('figure("90/sketch")', "%load_ext warplab", "setup cell runs it"),

@@ -100,7 +100,7 @@ def _code_errors(course: Sources, chapter: Chapter, text: str) -> Iterator[str]:
     elif markers != ["BEGIN", "END"] * (len(markers) // 2):
         yield f"The solution markers in the cell {_quote(text)} do not pair up."
     elif markers and Cell.parse(text).answers not in _graded_names(course, chapter):
-        yield f"The cell {_quote(text)} has solution markers, but is no exercise of this chapter."
+        yield f"The cell {_quote(text)} has solution markers, but is not an exercise of this chapter."
     if re.search(r"^%(?:re)?load_ext warplab\b", text, re.MULTILINE):
         yield "Leave out `%load_ext warplab`: the generated setup cell runs it."
     call = lone_call(text)

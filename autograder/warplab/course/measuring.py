@@ -147,15 +147,15 @@ def comparison(
             raise UsageError(f"Run the cell that defines {exercise.name} first.")
         entrants.append((exercise, kernels[exercise.name] if exercise.worked else None))
     workload = workload_of(entrants[0][0])
-    usual = (workload.compare_case or workload.case).values
+    usual_case = workload.compare_case or workload.case
+    usual = usual_case.values
     for exercise, _ in entrants:
         if lacking := set(workload_of(exercise).case.values) - set(usual):
             raise UsageError(
                 f"All are timed on the workload of {names[0]}, and {exercise.name} needs the size "
                 f"{min(lacking)!r} too. Compare them in separate cells."
             )
-    if unknown := {name for chosen in sizes or [] for name in chosen} - set(usual):
-        raise UsageError(f"{names[0]} has no size {min(unknown)!r}. It has {', '.join(usual)}.")
+    usual_case.require_sizes((name for chosen in sizes or [] for name in chosen), names[0])
     for name, size in (item for chosen in sizes or [] for item in chosen.items()):
         if size == 0 and not isinstance(usual[name], float):  # a setting, such as a skew, may be 0
             raise UsageError(f"Every size must be a positive number, and {name} is 0.")

@@ -63,8 +63,7 @@ def profile_run(
 ) -> tuple[Case, list[Run]]:
     """Simulate an answer with counters on: its largest case, with `sizes` in place of that case's own."""
     case = largest_of(exercise, draw_cases(exercise, seed=0))
-    if unknown := set(sizes or {}) - set(case.values):
-        raise UsageError(f"{exercise.name} has no size {min(unknown)!r}. It has {', '.join(case.values)}.")
+    case.require_sizes(sizes or {}, exercise.name)
     case = Case({**case.values, **(sizes or {})})
     if exercise.builds_on:
         raise UsageError(

@@ -89,9 +89,8 @@ class Replay:
         if number is not None and not 0 <= number < len(self._cases):
             raise UsageError(f"{exercise.name} has cases 0 to {len(self._cases) - 1}, and no case {number}.")
         case = max(self._small, key=partial(elements_of, exercise)) if number is None else self._cases[number]
+        case.require_sizes(sizes, exercise.name)
         for size, value in sizes.items():
-            if size not in case.values:
-                raise UsageError(f"{exercise.name} has no size {size!r}. It has {', '.join(case.values)}.")
             whole = exercise.dtype(size).kind in "iu" if size in exercise.parameters else True
             if not isinstance(value, Integral if whole else Real):
                 raise UsageError(f"{size} must be a {'whole ' * whole}number, not {value!r}.")

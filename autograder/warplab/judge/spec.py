@@ -1,12 +1,13 @@
 """The types that describe an exercise. The judge knows exercises only through these."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from warplab.compiler.signature import Parameter, Signature
+from warplab.errors import UsageError
 from warplab.judge.draws import Draw, Edge, signed
 from warplab.judge.limits import Limits
 from warplab.judge.tolerance import Exact, Tolerance, Values
@@ -38,6 +39,11 @@ class Case:
         edges = [f"{name} {edge.label}" for name, edge in self.draws.items()]
         remarks = ", ".join(["small integers"] * self.small_integers + edges + [self.note] * bool(self.note))
         return f"{shown} ({remarks})" if remarks else shown
+
+    def require_sizes(self, sizes: Iterable[str], owner: str) -> None:
+        """Refuse a size that a user has named and this case, of the kernel `owner`, lacks."""
+        if unknown := set(sizes) - set(self.values):
+            raise UsageError(f"{owner} has no size {min(unknown)!r}. It has {', '.join(self.values)}.")
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class _TritonExamination(Examination):
                 raise reason
             del self._pipelines["gpu"]
             self._no_gpu = str(reason)
-            self.notes.append(f"The simulator's verdict stands. {reason}")
+            self.notes.append(f"The simulator's result is used. {reason}")
         else:
             super()._give_up_on(name, reason)
 

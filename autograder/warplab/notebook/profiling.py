@@ -62,7 +62,7 @@ def profile(name: str, /, *args: Any, gpu: str | None = None, **sizes: Any) -> N
             title = str(case)
             speed = _first_that_can(cards, str(timed), partial(estimate_parts, exercise, source, case=timed))
         elif cell in SESSION.triton_calls and not args:
-            raise UsageError(f'{name} is no exercise, so give its arguments too: profile("{name}", ...).')
+            raise UsageError(f'{name} is not an exercise, so give its arguments too: profile("{name}", ...).')
         elif sizes:
             raise UsageError(
                 f"{name} is not a kernel exercise, so it needs arguments: "

@@ -76,8 +76,7 @@ def call_to_show(name: str, args: Sequence[Any], sizes: Mapping[str, Any]) -> ji
             return call
     if isinstance(exercise, TritonExercise):
         case = exercise.workload.case if exercise.workload else largest_of(exercise, draw_cases(exercise, 0))
-        if unknown := set(sizes) - set(case.values):
-            raise UsageError(f"{name} has no size {min(unknown)!r}. It has {', '.join(case.values)}.")
+        case.require_sizes(sizes, name)
         signature = next((each for each in exercise.signatures if each.name == name), exercise.signatures[0])
         return call_for(exercise, signature, Case({**case.values, **sizes}))
     if sizes or (latest := SESSION.triton_calls[cell]) is None:
