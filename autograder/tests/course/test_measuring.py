@@ -46,14 +46,18 @@ def test_a_recording_is_never_shown_under_other_code(recorded, cell, kernels):
     assert namespace == {"times": None}
 
 
-def test_editing_a_header_outdates_only_the_kernels_that_include_it(monkeypatch):
+@pytest.mark.parametrize(
+    ("header", "kept"), [("product.cuh", [False, True, True]), ("hopper.cuh", [True, False, False])]
+)
+def test_editing_a_header_outdates_only_the_kernels_that_include_it(monkeypatch, header, kept):
     def keys():
-        texts = [f'#include "{name}"\n{KERNELS["scale"]}' for name in ("product.cuh", "hopper.cuh")]
+        names = ("product.cuh", "hopper.cuh", "hopper_gemm.cuh")  # the last includes the second
+        texts = [f'#include "{name}"\n{KERNELS["scale"]}' for name in names]
         return [measuring.gpu_cell(CELL, [], {"scale": text}, {}).key for text in texts]
 
-    before, edited = keys(), build._headers() | {"product.cuh": "int another_main_loop;"}
+    before, edited = keys(), build._headers() | {header: "int another_main_loop;"}
     monkeypatch.setattr(build, "_headers", lambda: edited)
-    assert [old == new for old, new in zip(before, keys(), strict=True)] == [False, True]
+    assert [old == new for old, new in zip(before, keys(), strict=True)] == kept
 
 
 @pytest.mark.parametrize(("text", "message"), [("{", "damaged"), (json.dumps({"version": 3}), "format 3")])

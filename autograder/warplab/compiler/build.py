@@ -179,8 +179,16 @@ def _headers() -> dict[str, str]:
 
 
 def included_headers(source: str) -> list[str]:
-    """The text of each of Warplab's own headers that `source` includes by name."""
-    return [text for name, text in _headers().items() if f'"{name}"' in source or f"<{name}>" in source]
+    """The text of each of Warplab's own headers that `source` includes by name, or through another."""
+    headers = _headers()
+    reached: set[str] = set()
+    waiting = [source]
+    while waiting:
+        text = waiting.pop()
+        named = {name for name in headers if f'"{name}"' in text or f"<{name}>" in text}
+        waiting += [headers[name] for name in named - reached]
+        reached |= named
+    return [text for name, text in headers.items() if name in reached]
 
 
 def included_text(source: str) -> str:

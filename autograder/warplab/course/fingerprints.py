@@ -13,6 +13,7 @@ from warplab.compiler.build import included_headers
 from warplab.course.cells import canonical
 
 _VERSION_1_HEADERS = Path(__file__).with_name("version_1_headers")
+_RENAMED_SINCE_VERSION_1 = {"brick": "which"}  # local variables in those headers
 _CPP_TOKEN = re.compile(
     r"""(?P<comment>//[^\n]*|/\*.*?\*/)
     | R"(?P<fence>\w*)\(.*?\)(?P=fence)" | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*'
@@ -48,8 +49,11 @@ def of_kernel(source: str) -> Fingerprint:
 @functools.cache
 def _as_in_version_1(header: str) -> str:
     """Version 1's keys cover a header's comments, so its text of that time is kept. Do not edit it."""
-    texts = (path.read_text(encoding="utf-8") for path in _VERSION_1_HEADERS.iterdir())
-    return next((text for text in texts if cpp_meaning(text) == cpp_meaning(header)), header)
+    for path in _VERSION_1_HEADERS.iterdir():
+        text = path.read_text(encoding="utf-8")
+        if [_RENAMED_SINCE_VERSION_1.get(token, token) for token in cpp_meaning(text)] == cpp_meaning(header):
+            return text
+    return header
 
 
 def of_program(source: str) -> Fingerprint:

@@ -101,14 +101,14 @@ __device__ inline void mma(float d[4], const unsigned a[4], const unsigned b[2])
 template <typename Left, typename Right>
 __device__ void multiply(float acc[FM][FN][4], const Stage& stage, int down,
                          int across) {
-  int brick = threadIdx.x % 32 / 8, line = threadIdx.x % 8;  // which matrix, which row
+  int which = threadIdx.x % 32 / 8, line = threadIdx.x % 8;  // a matrix, and its row
 #pragma unroll
   for (int kk = 0; kk < BK / 8; kk += 2) {
     unsigned a[FM][4], b[2 * FN];
     for (int i = 0; i < FM; ++i)  // A's matrices go through the outputs first
-      Left::load(a[i], stage.left, down + 2 * i + brick % 2, kk + brick / 2, line);
+      Left::load(a[i], stage.left, down + 2 * i + which % 2, kk + which / 2, line);
     for (int j = 0; j < FN; j += 2)  // B's go through the terms first
-      Right::load(&b[2 * j], stage.right, across + j + brick / 2, kk + brick % 2,
+      Right::load(&b[2 * j], stage.right, across + j + which / 2, kk + which % 2,
                   line);
     for (int i = 0; i < FM; ++i)
       for (int j = 0; j < FN; ++j) mma(acc[i][j], a[i], &b[2 * j]);
@@ -162,14 +162,14 @@ __device__ inline void mma(float d[4], const unsigned a[2], unsigned b) {
 template <typename Left, typename Right>
 __device__ void multiply(float acc[FM][FN][4], const Stage& stage, int down,
                          int across) {
-  int brick = threadIdx.x % 32 / 8, line = threadIdx.x % 8;  // which matrix, which row
+  int which = threadIdx.x % 32 / 8, line = threadIdx.x % 8;  // a matrix, and its row
 #pragma unroll
   for (int kk = 0; kk < BK / 8; ++kk) {
     unsigned a[2 * FM], b[FN];
     for (int i = 0; i < 2 * FM; i += 4)
-      Left::load(&a[i], stage.left, down + i + brick, kk, line);
+      Left::load(&a[i], stage.left, down + i + which, kk, line);
     for (int j = 0; j < FN; j += 4)
-      Right::load(&b[j], stage.right, across + j + brick, kk, line);
+      Right::load(&b[j], stage.right, across + j + which, kk, line);
     for (int i = 0; i < FM; ++i)
       for (int j = 0; j < FN; ++j) mma(acc[i][j], &a[2 * i], b[j]);
   }
