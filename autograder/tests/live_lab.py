@@ -6,13 +6,13 @@ import time
 
 import pytest
 
-from warplab.authoring.execution import kernel_variables
-
 
 @pytest.fixture
 def jupyterlab(tmp_path):
     """The address and token of a JupyterLab that serves tmp_path/work."""
     pytest.importorskip("jupyterlab")
+    from warplab.authoring.execution import kernel_variables  # not at the top: Colab's tests have no nbclient
+
     (tmp_path / "work").mkdir()
     folders = ("JUPYTER_RUNTIME_DIR", "JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR")
     variables = os.environ | kernel_variables() | {name: str(tmp_path / name) for name in folders}

@@ -173,6 +173,7 @@ def test_a_cuda_12_runtime_keeps_its_compiler(cuda_12_runtime, wheel, tmp_path):
     assert {each.split("==")[0] for each in after - before} <= {
         "charset-normalizer",
         "cloudpickle",
+        "nvidia-cuda-nvdisasm",
         "warplab",
         *nvcc,
     }
