@@ -12,7 +12,7 @@ from courses import COURSE
 from python_answers import PYTHON
 from warplab.course.marking import mark_correctness
 
-FORMATS, LANES, TRAFFIC = "warplab.numerics.formats", "warplab.figures.lanes", "warplab.sim.memory.traffic"
+FORMATS, LANES, PATTERNS = "warplab.numerics.formats", "warplab.figures.lanes", "warplab.sim.memory.patterns"
 QUANTISERS = "warplab.chapters.ch15_quantized_inference.quantisers"
 SYSTOLIC = "warplab.chapters.ch16_tpu_v1.systolic"
 GLUE = {
@@ -25,12 +25,12 @@ GLUE = {
         "used = sectors(type('', (), dict(offsets=a[0], width=a[1]))); "
         "return len(used), sum(map(len, used.values()))"
     ),
-    ("count_sectors", TRAFFIC): (
-        "cost = _sectors(np.array([[_IDLE if at is None else at for at in a[0]]]), a[1]); "
+    ("count_sectors", PATTERNS): (
+        "cost = theirs(np.array([[IDLE if at is None else at for at in a[0]]]), a[1]); "
         "return list(vars(cost).values())[:2]"
     ),
     ("bank_wavefronts", LANES): "return depth(banks(dict(enumerate(a[0])), 1))",
-    ("bank_wavefronts", TRAFFIC): "return 1 + _wavefronts(np.resize(a[0], (1, 32)) // 4, 32, 32)[0]",
+    ("bank_wavefronts", PATTERNS): "return 1 + _wavefronts(np.resize(a[0], (1, 32)) // 4, 32, 32)[0]",
     ("quantise_zero_point", QUANTISERS): (
         "g = in_groups(a[0], a[2]); s, z = zero_point_grid(*span_with_zero(g), a[1]); "
         "return (np.rint(g / s) + z).clip(0, 2 ** a[1] - 1).reshape(a[0].shape), s[..., 0], z[..., 0]"
@@ -47,7 +47,9 @@ def pasted(name, module):
     """The module as a student would have to trim it: without its imports of Warplab and Matplotlib."""
     text = inspect.getsource(import_module(module))
     text = re.sub(r"^from (warplab|matplotlib)\S* import (\([^)]*\)|.*)", "", text, flags=re.MULTILINE)
-    text = re.sub(r"\b(Access|Axes|Figure|Lanes|Machine|Region|Site|Value)\b", "object", text)
+    text = re.sub(r"\b(Access|Axes|Figure|Lanes|Machine|Region|Site|Value)\b", "object", text).replace(
+        f"{name}(", "theirs("
+    )
     return f"WARP = 32\n{text}\ndef {name}(*a):\n    {GLUE[name, module]}\n"
 
 
@@ -62,7 +64,6 @@ def test_a_pasted_helper_earns_nothing(name, module):
     assert f" in {module}, " in report.problems[0].message
 
 
-@pytest.mark.full
 @pytest.mark.parametrize(("name", "module"), GLUE)
 def test_it_would_earn_marks_but_for_the_rule(name, module):
     exercise = replace(COURSE.find_exercise(name), forbidden_copies=())

@@ -73,7 +73,7 @@ COUNT_SECTORS = PythonExercise(
     points=2,
     reference=_true_cost,
     cases=_sector_cases,
-    forbidden_copies=("warplab.figures.lanes", "warplab.sim.memory.traffic"),
+    forbidden_copies=("warplab.figures.lanes", "warplab.sim.memory.patterns"),
     suspects=(
         Suspect(
             "boundaries-ignored",

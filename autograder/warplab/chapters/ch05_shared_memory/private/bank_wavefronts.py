@@ -66,7 +66,7 @@ BANK_WAVEFRONTS = PythonExercise(
     reference=_wavefronts,
     cases=_wavefront_cases,
     credit={"lanes that want different words": 0.5, "lanes that share words": 0.5},
-    forbidden_copies=("warplab.figures.lanes", "warplab.sim.memory.traffic"),
+    forbidden_copies=("warplab.figures.lanes", "warplab.sim.memory.patterns"),
     suspects=(
         Suspect(
             "bytes-not-words",
