@@ -142,3 +142,19 @@ def test_an_old_triton_is_not_used(monkeypatch):
     monkeypatch.setattr(jit.session, "version", lambda: "3.2.0")
     report = mark_correctness(ADD, edited("512", "1024"), seed=1)
     assert report.status is Status.NOT_MEASURED and "newer Triton than 3.2.0" in report.headline
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("mask", "named"),
+    [
+        ("offsets < n & offsets >= 0", True),
+        ("0 > offsets | n < offsets", True),
+        ("0 <= (offsets & 7) < 4", False),
+        ("offsets < n & (", False),
+    ],
+)
+def test_comparisons_without_brackets_are_named_whatever_triton_makes_of_them(mask, named):
+    report = mark_correctness(ADD, edited("inside = offsets < n", f"inside = {mask}"), seed=0)
+    assert report.status is Status.FAILED
+    assert ((report.problems[0].code, report.problems[0].line) == ("missing-brackets", 8)) == named

@@ -1,5 +1,6 @@
 """Is a Triton answer right? It is examined as a CUDA one is, and then with its other configurations."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -20,7 +21,25 @@ from warplab.protocol import Options
 def judge_triton(exercise: TritonExercise, source: str, seed: int, backend: str | None) -> Verdict:
     """Raises CompileError for text that is not Python, and NotMeasured without Triton."""
     verdict = examine(_TritonExamination(exercise, source, seed, {}, backend))
-    return replace(verdict, problems=tuple(map(triton_words.diagnosis, verdict.problems)))
+    problems = tuple(map(triton_words.diagnosis, verdict.problems))
+    if problems and (brackets := _missing_brackets(source)):
+        problems = (brackets, *(each for each in problems if each.line != brackets.line))
+    return replace(verdict, problems=problems)
+
+
+def _missing_brackets(source: str) -> Problem | None:
+    """Triton 3.6 refuses `i < m & j < n`, and 3.9 runs it as Python would. Both get this report."""
+    for node in ast.walk(ast.parse(source)):
+        for middle in node.comparators[:-1] if isinstance(node, ast.Compare) else ():
+            if isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr):
+                text = ast.get_source_segment(source, middle)
+                if f"({text})" not in str(ast.get_source_segment(source, node)):
+                    message = (
+                        f"`&` and `|` bind more tightly than `<`, so this line computes `{text}` first. "
+                        "Put each comparison in brackets: `(i < m) & (j < n)`."
+                    )
+                    return Problem("missing-brackets", message, middle.lineno)
+    return None
 
 
 class _TritonExamination(Examination):
